@@ -2,7 +2,6 @@
 
 import base64
 from collections import Counter
-from collections.abc import Callable, Collection
 
 import msgspec
 import numpy as np
@@ -18,27 +17,24 @@ from ..schemas.frames import CONTENT_TYPE
 from ..schemas.messages import DeadLetter
 from ..schemas.profile import Profile
 from ..schemas.times import to_messages
-from ..schemas.topics import Topics, home_partition
+from ..schemas.topics import Topics
+from .roster import Roster
 
 
 class Admission:
-    def __init__(self, profile: Profile, topics: Topics, partitions: int, counts: Counter[str]) -> None:
+    def __init__(self, profile: Profile, topics: Topics, roster: Roster, counts: Counter[str]) -> None:
         self._decoder, self._topics, self._counts = ReadingDecoder(profile), topics, counts
-        self._homes = _Cache(lambda unit: home_partition(unit, partitions))
-        self._profile = profile
+        self._profile, self._roster = profile, roster
 
-    def homes(self, units: list[str]) -> Array:
-        return np.fromiter(map(self._homes.__getitem__, units), np.int32, len(units))
-
-    def admit(self, batch: Batch, live_units: Collection[str]) -> Decoded:
-        messages = batch.messages
+    def admit(self, batch: Batch) -> Decoded:
+        messages, live_units = batch.messages, self._roster.table.slot_of
 
         def is_frame(index: int) -> bool:
             return any((key.lower(), value) == CONTENT_TYPE for key, value in messages[index].headers() or ())  # pyright: ignore
 
         keys, values = list(map(Message.key, messages)), list(map(Message.value, messages))
         readings, message, refusals = self._decoder.decode(keys, values, is_frame)
-        home = self.homes(readings.names)[readings.unit]
+        home = self._roster.homes(readings.names)[readings.unit]
         kept = home == batch.partition[message]
         if not batch.muted and not kept.all():
             strays = np.flatnonzero(~kept)
@@ -55,6 +51,7 @@ class Admission:
             kept &= ~excess
         if refusals or not kept.all():
             readings, message = readings.only(kept), message[kept]
+        self._roster.enrol(readings.names, readings.unit, home[kept])
         return Decoded(readings, message, refusals)
 
     def account(self, batch: Batch, decoded: Decoded, verdict: Array) -> None:
@@ -100,14 +97,3 @@ def _dead_letter(message: Message, refusal: Refusal) -> DeadLetter:
         encoding,
         len(whole),
     )
-
-
-class _Cache(dict[str, int]):
-    def __init__(self, compute: Callable[[str], int]) -> None:
-        self._compute = compute
-
-    def __missing__(self, key: str) -> int:
-        if len(self) > 2 * limits.LIVE_UNITS:
-            self.clear()
-        value = self[key] = self._compute(key)
-        return value

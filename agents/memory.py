@@ -7,6 +7,7 @@ import numpy as np
 
 from ..model.front import Front
 from ..model.saved import SavedFront, SavedUnit
+from ..pipeline.state import Field, UnitTable
 from ..pipeline.steps import Cleaned
 from ..schemas.columns import Array, Columns
 from ..schemas.readings import Readings
@@ -20,21 +21,30 @@ class Memory:
 
     def __init__(self, digest: str, front: Front | None, back: "Back | None") -> None:
         self.digest, self.front, self.back = digest[:16], front, back
+        half: Any = front or back
+        self.table: UnitTable = half.table.include({"unsaved": Field((), np.bool_)})
         self.clear()
 
     def clear(self) -> None:
         self._covers: dict[str, int] = {}
         self._foreign: dict[str, SavedFront] = {}
         self._own: set[str] = set()
-        for half in filter(None, (self.front, self.back)):
-            half.clear()
+        self.table.clear()
+        if self.back:
+            self.back.runner.clear()
 
-    @property
-    def units(self) -> dict[str, int]:
-        half = self.front or self.back
-        return half.table.slot_of if half else {}
+    def note_changes(self, units: list[str]) -> Array:
+        """Returns the slots of those for which this is the first change since their snapshot."""
+        slots = self.table.slots(units)
+        first = slots[~self.table["unsaved"][slots]]
+        self.table["unsaved"][first] = True
+        return first
 
     def snapshot(self, units: list[str]) -> list[bytes]:
+        if not units:
+            return []
+        slots = self.table.slots(units)
+        self.table["unsaved"][slots] = False
         halves: Any = [half.save(units) if half else [None] * len(units) for half in (self.front, self.back)]
         return [msgspec.msgpack.encode(SavedUnit(self.digest, *parts)) for parts in zip(*halves, strict=True)]
 

@@ -32,7 +32,7 @@ class Metrics(Collector):
             letters.add_metric([reason], stages.counts[f"dead_letters.{reason}"])
         yield letters
         yield GaugeMetricFamily("wearline_lag", "Input offsets not yet committed", stream.lag())
-        yield GaugeMetricFamily("wearline_live_units", "Units in memory", len(stages.memory.units))
+        yield GaugeMetricFamily("wearline_live_units", "Units in memory", len(stages.memory.table))
         yield from self._worker.latency.collect()
         if not stages.back:
             return

@@ -1,7 +1,6 @@
 """What each agent does to a batch. These are plain blocking calls: `app` runs them as Faust agents."""
 
-import time
-from collections import Counter, OrderedDict
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -16,16 +15,12 @@ from ..model.bundle import Bundle
 from ..model.front import Front
 from ..pipeline.steps import Graphs
 from ..schemas.codec import Refusal
-from ..schemas.columns import Array, Columns
 from ..schemas.errors import WearlineError
 from ..schemas.topics import Topics
 from .admission import Admission, refuse
 from .graph_records import decode_graphs, encode_graphs
 from .memory import Memory
-
-DETAILS_PER_SECOND = 100
-_DETAILS_APART_SECONDS = 0.5
-"""Each transaction that carries some is slower for it."""
+from .roster import Roster
 
 log = structlog.get_logger()
 
@@ -49,12 +44,11 @@ class Stages:
             from ..model.back import Back
             from ..model.devices import choose_device
 
-            self.back = Back(bundle, chosen := choose_device(device))
+            self.back = Back(bundle, chosen := choose_device(device), self.front.table if self.front else None)
             log.info("device chosen", device=str(chosen), model=bundle.tag)
         self.memory = Memory(bundle.digest, self.front, self.back)
-        self._admission = Admission(bundle.profile, topics, partitions, self.counts)
-        self._undetailed: OrderedDict[str, None] = OrderedDict()
-        self._detailed_until = 0.0
+        self._roster = Roster(self.memory.table, partitions)
+        self._admission = Admission(bundle.profile, topics, self._roster, self.counts)
         self._encode = msgspec.json.Encoder().encode
         self.sequence: dict[str, Callable[[Work], None]]
         if self.front:
@@ -67,14 +61,14 @@ class Stages:
     def preprocess(self, work: Work) -> None:
         assert self.front
         batch = work.batch
-        decoded = self._admission.admit(batch, self.memory.units)
+        decoded = self._admission.admit(batch)
         if batch.muted:
             work.rows = self.memory.replay(decoded.readings, batch.offset[decoded.message])
         else:
             self.memory.end_replay()
             work.rows, verdict = self.front.preprocess(decoded.readings)
             self._admission.account(batch, decoded, verdict)
-        batch.touched = self._by_home(work.rows.names)
+        self._touch(batch, work.rows.names)
         batch.weight = max(len(batch.messages), len(decoded.readings) // 16)
 
     def graph(self, work: Work) -> None:
@@ -84,7 +78,7 @@ class Stages:
             return
         if work.batch.muted:
             graphs = graphs.only(self.memory.rebuilt(graphs))
-        home = self._admission.homes(graphs.names)[graphs.unit]
+        home = self._roster.homes(graphs.names)[graphs.unit]
         for partition in np.unique(home).tolist():
             records = encode_graphs(graphs.only(home == partition), self.memory.digest, work.batch.muted)
             work.batch.outputs.append(Records(self.topics.graphs, [None] * len(records), records, partition))
@@ -100,8 +94,7 @@ class Stages:
         for history, parts in self._decode_records(batch):
             graphs = Graphs.concat(parts)
             self._run_model(batch, graphs, history)
-            for partition, units in self._by_home(graphs.names).items():
-                batch.touched.setdefault(partition, []).extend(units)
+            self._touch(batch, graphs.names)
             batch.weight += len(graphs)
         self._send_details(batch)
 
@@ -137,35 +130,23 @@ class Stages:
         assert self.back
         if not len(graphs):
             return
-        self._undetailed.update(dict.fromkeys(_present(graphs, ~graphs.ended | graphs.failed)))
+        self._roster.note_steps(self.back.table.slots(graphs.names)[graphs.unit[~graphs.ended | graphs.failed]])
         if history:
             self.back.replay(graphs)
             return
         predictions, events, alarmed = self.back.predict(graphs)
-        self._publish(batch, self.topics.predictions, predictions)
+        batch.outputs.append(Records(self.topics.predictions, predictions.units, list(map(self._encode, predictions))))
         self._publish(batch, self.topics.events, events)
-        for partition, units in self._by_home([graphs.names[index] for index in alarmed]).items():
-            batch.urgent.setdefault(partition, []).extend(units)
+        self._roster.file_by_home(alarmed, batch.urgent)
         self.counts.update(predictions=len(predictions), fault_events=len(events))
 
     def _send_details(self, batch: Batch) -> None:
-        """Units take turns, those waiting longest first, so each one's latest step is published in the end."""
         assert self.back
-        now = time.monotonic()
-        self._detailed_until = max(self._detailed_until, now - 1)
-        count = min(int((now - self._detailed_until) * DETAILS_PER_SECOND), len(self._undetailed))
-        if count and now - self._detailed_until >= _DETAILS_APART_SECONDS and not batch.muted:
-            self._detailed_until = now
-            units = [self._undetailed.popitem(last=False)[0] for _ in range(count)]
-            self._publish(batch, self.topics.details, self.back.details([u for u in units if u in self.memory.units]))
+        if not batch.muted:
+            self._publish(batch, self.topics.details, self.back.details(self._roster.take_details_due()))
 
     def _publish(self, batch: Batch, topic: str, messages: list[Any]) -> None:
         batch.outputs.append(Records(topic, [message.unit for message in messages], list(map(self._encode, messages))))
 
-    def _by_home(self, units: list[str]) -> dict[int, list[str]]:
-        home, names = self._admission.homes(units), np.array(units, object)
-        return {partition: names[home == partition].tolist() for partition in np.unique(home).tolist()}
-
-
-def _present(rows: Columns, mask: Array) -> list[str]:
-    return np.array(rows.names, object)[np.bincount(rows.unit[mask], minlength=len(rows.names)) > 0].tolist()
+    def _touch(self, batch: Batch, units: list[str]) -> None:
+        self._roster.file_by_home(self.memory.note_changes(units), batch.touched)

@@ -23,6 +23,7 @@ from rig import WEARLINE, backlog, committed, drain, healthy_worker, running, sh
 
 from wearline.agents.worker import Options, Worker
 from wearline.bus.broker import HOST, free_port, temporary_broker
+from wearline.bus.clients import topic_offsets
 from wearline.bus.cluster import Cluster
 from wearline.cli.generate import generate
 from wearline.cli.logs import configure_logs
@@ -134,7 +135,7 @@ def latency(cluster: Cluster, repeats: int) -> None:
                 time.sleep(2)  # the first batches load compiled code
                 with LatencyProbe(cluster, topics) as probe:
                     replay(cluster, topics, dataset, speed, on_sent=probe.sent)
-                    while committed(cluster, topics) < 3000 + dataset.rows:
+                    while committed(cluster, topics) < sum(topic_offsets(cluster, [topics.readings], True).values()):
                         time.sleep(0.1)
                 runs.append(probe.figures())
                 if speed < 100:

@@ -38,7 +38,7 @@ class Batch:
     fetched_at: float = field(default_factory=time.monotonic)
     outputs: list[Records] = field(default_factory=list)
     touched: dict[int, list[str]] = field(default_factory=dict)
-    """By partition, the units whose state changed."""
+    """By partition, the units whose state changed. One that was named since its last snapshot need not be again."""
     urgent: dict[int, list[str]] = field(default_factory=dict)
     """By partition, the units that must be saved with this very batch."""
     weight: int = 0
@@ -157,7 +157,7 @@ class Stream:
                 continue
             ledger.written = ledger.progress()
             saved: list[msgspec.Struct] = [
-                Snapshot(VERSION, ledger.position, state) for state in (self.state.snapshot(units) if units else ())
+                Snapshot(VERSION, ledger.position, each) for each in self.state.snapshot(units)
             ]
             saved.append(Checkpoint(VERSION, *ledger.written, self.partitions, self._topic_id, self.source.form))
             keys = [UNIT_KEY + unit.encode() for unit in units] + [CHECKPOINT_KEY]

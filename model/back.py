@@ -9,10 +9,10 @@ from ..pipeline import alarms, hindsight
 from ..pipeline.state import Field, UnitTable
 from ..pipeline.steps import Graphs
 from ..schemas.columns import Array
-from ..schemas.messages import FaultEvent, LiveError, Prediction, UnitDetails
+from ..schemas.messages import FaultEvent, LiveError, UnitDetails
 from .architectures import restore_network
 from .bundle import Bundle
-from .composer import Composer, Figures
+from .composer import Composer, Figures, Predictions
 from .runner import Runner
 from .saved import SavedBack
 
@@ -21,23 +21,20 @@ _BODY = ["latest", "values", "drift", *hindsight.FIELDS]
 
 
 class Results(NamedTuple):
-    predictions: list[Prediction]
+    predictions: Predictions
     events: list[FaultEvent]
     alarmed: Array
-    """Indices of the units whose alarm state changed. They must be saved with these results."""
+    """Slots of the units whose alarm state changed. They must be saved with these results."""
 
 
 class Back:
-    def __init__(self, bundle: Bundle, device: torch.device) -> None:
+    def __init__(self, bundle: Bundle, device: torch.device, table: UnitTable | None = None) -> None:
+        """`table` is the other half's, where both are in one process."""
         self._bundle, self._composer = bundle, Composer(bundle)
         self.runner = Runner(restore_network(bundle), bundle.design, device)
-        self.clear()
-
-    def clear(self) -> None:
-        inputs = Field((len(self._bundle.profile.inputs),), np.float32)
+        inputs = Field((len(bundle.profile.inputs),), np.float32)
         latest = {"latest": Field((3,), np.float64), "values": inputs, "drift": inputs}
-        self.table = UnitTable(alarms.FIELDS | hindsight.FIELDS | latest)
-        self.runner.clear()
+        self.table = (UnitTable({}) if table is None else table).include(alarms.FIELDS | hindsight.FIELDS | latest)
 
     @property
     def open_alarms(self) -> int:
@@ -75,7 +72,7 @@ class Back:
             for row in np.flatnonzero(change).tolist()
         ]
         self._remember(slots, graphs, figures)
-        alarmed = np.flatnonzero((before != self.table["alarm"][units]).any(axis=1))
+        alarmed = units[(before != self.table["alarm"][units]).any(axis=1)]
         return Results(self._composer.predictions(graphs, figures), events, alarmed)
 
     def replay(self, graphs: Graphs) -> None:
@@ -83,14 +80,10 @@ class Back:
         slots = self.table.slots(graphs.names)[graphs.unit]
         self._remember(slots, graphs, self._composer.figures(self.runner.run(slots, graphs)))
 
-    def details(self, units: list[str]) -> list[UnitDetails]:
+    def details(self, slots: Array) -> list[UnitDetails]:
         """For those of the units that have had a step."""
-        slots = self.table.slots(units)
-        seen = np.flatnonzero(self.table["latest"][slots, _LIFE])
-        if not len(seen):
-            return []
-        graphs = self.runner.adjacency(slots[seen])
-        return self._composer.details([units[index] for index in seen], self.table, slots[seen], graphs)
+        slots = slots[self.table["latest"][slots, _LIFE] > 0]
+        return self._composer.details(self.table, slots, self.runner.adjacency(slots)) if len(slots) else []
 
     def save(self, units: list[str]) -> list[SavedBack]:
         slots = self.table.slots(units)

@@ -1,6 +1,7 @@
 """Puts a network's estimates into the messages that users read."""
 
 import hashlib
+from collections.abc import Iterator
 from itertools import repeat
 from typing import Any, NamedTuple
 
@@ -31,6 +32,20 @@ class Figures(NamedTuple):
     """A tuple of the failing parts."""
 
 
+class Predictions:
+    """`Prediction`s, kept as columns. Each is made as it is read, and so is gone before it leaves the cache."""
+
+    def __init__(self, columns: list[Any]) -> None:
+        self._columns = [each.tolist() if isinstance(each, np.ndarray) else each for each in columns]
+        self.units: list[str] = self._columns[0]
+
+    def __len__(self) -> int:
+        return len(self.units)
+
+    def __iter__(self) -> Iterator[Prediction]:
+        return map(Prediction, *self._columns)
+
+
 class Composer:
     def __init__(self, bundle: Bundle) -> None:
         self.profile, self.tag, self.tail = bundle.profile, bundle.tag, bundle.design.tail
@@ -46,7 +61,7 @@ class Composer:
         mode = (1 + estimates.fault.argmax(axis=1)) * (probability >= NAMED_FROM_PROBABILITY)
         return Figures(self._life(estimates.life), probability, estimates.curves, self._faults[mode])
 
-    def predictions(self, graphs: Graphs, figures: Figures) -> list[Prediction]:
+    def predictions(self, graphs: Graphs, figures: Figures) -> Predictions:
         profile, rows = self.profile, np.flatnonzero(~graphs.ended)
         rul, curves = figures.rul[rows], figures.curves[rows]
         columns: list[Any] = [
@@ -69,7 +84,7 @@ class Composer:
             beyond = np.stack([outlives(curves, edge / profile.cap) for edge in profile.classes.edges], axis=1)
             chances = np.diff(beyond, axis=1, prepend=0, append=1).clip(0, 1)
             columns += [(chances @ np.array(profile.classes.cost)).argmin(axis=1), _rounded(chances)]
-        return list(map(Prediction, *(each.tolist() if isinstance(each, np.ndarray) else each for each in columns)))
+        return Predictions(columns)
 
     def event(self, graphs: Graphs, figures: Figures, row: int, change: int, level: int, rul: float) -> FaultEvent:
         """Its id is the same whenever the same step makes the same change."""
@@ -82,7 +97,7 @@ class Composer:
         fault, sensors = ((), []) if state == "cleared" else (figures.fault[row], self._sensors(graphs.drift[row]))
         return FaultEvent(key, unit, life, self._times(np.array([time]))[0], state, name, rul, fault, sensors, self.tag)  # pyright: ignore[reportArgumentType]
 
-    def details(self, units: list[str], table: UnitTable, slots: Array, adjacency: Array) -> list[UnitDetails]:
+    def details(self, table: UnitTable, slots: Array, adjacency: Array) -> list[UnitDetails]:
         """From a `Back`'s table. Each holds the strongest edges, strongest first, each pair of nodes once."""
         source, target = np.triu_indices(len(self._nodes), 1)
         weights = np.maximum(adjacency, adjacency.transpose(0, 2, 1))[:, source, target]
@@ -92,12 +107,12 @@ class Composer:
         columns = life, table["values"][slots], _rounded(table["drift"][slots], 2), table["errors"][slots], *edges
         return [
             UnitDetails(
-                unit, int(life), time, dict(zip(self._inputs, values, strict=True)), self._nodes,
+                table.names[slot], int(life), time, dict(zip(self._inputs, values, strict=True)), self._nodes,
                 [edge for edge in map(Edge, *ends) if edge.weight > 0], self.tag,
                 dict(zip(self._inputs, drift, strict=True)), LiveError(int(errors[0]), int(errors[1]), errors[2]),
             )
-            for unit, time, life, values, drift, errors, *ends in zip(
-                units, self._times(time), *(each.tolist() for each in columns), strict=True
+            for slot, time, life, values, drift, errors, *ends in zip(
+                slots.tolist(), self._times(time), *(each.tolist() for each in columns), strict=True
             )
         ]  # fmt: skip
 

@@ -1,5 +1,6 @@
 """Choosing the device, and moving arrays to and from it."""
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -14,6 +15,11 @@ def choose_device(name: str) -> torch.device:
     if device.type == "cuda":
         torch.backends.cudnn.allow_tf32 = False  # with its ten bits, a recurrence would drift from the CPU's
     return device
+
+
+def zeros(shape: tuple[int, ...], device: torch.device) -> Tensor:
+    """On a CPU, numpy's: they take no memory until they are used, and then take it in huge pages."""
+    return torch.from_numpy(np.zeros(shape, np.float32)) if device.type == "cpu" else torch.zeros(shape, device=device)
 
 
 def to_device(array: Array, device: torch.device) -> Tensor:

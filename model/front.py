@@ -15,13 +15,9 @@ class Front:
     def __init__(self, bundle: Bundle) -> None:
         self._intake, self._cleaning = bundle.intake(), bundle.cleaning
         self._builder = graph_builder(bundle.design, bundle.cleaning)
-        self._fields = self._intake.fields | self._cleaning.fields | self._builder.fields
-        self._fields["partial_life"] = Field((), np.int32)
-        self._body = [key for key in self._fields if key != "clock"]
-        self.clear()
-
-    def clear(self) -> None:
-        self.table = UnitTable(self._fields)
+        fields = self._intake.fields | self._cleaning.fields | self._builder.fields
+        self.table = UnitTable(fields | {"partial_life": Field((), np.int32)})
+        self._body = [key for key in self.table.fields if key != "clock"]
 
     def preprocess(self, readings: Readings) -> tuple[Cleaned, Array]:
         """The steps that the readings complete, and each reading's verdict (see `pipeline.ordering`)."""

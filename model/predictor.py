@@ -13,7 +13,8 @@ class Predictor:
     """Remembers each unit between calls, so any division of the same readings into batches gives the same results."""
 
     def __init__(self, bundle: Bundle, device: torch.device | None = None) -> None:
-        self.front, self.back = Front(bundle), Back(bundle, device or torch.device("cpu"))
+        self.front = Front(bundle)
+        self.back = Back(bundle, device or torch.device("cpu"), self.front.table)
         self.passed_over = 0
         """How many readings were repeats, late, or too far from their unit's clock."""
 

@@ -12,7 +12,7 @@ from ..pipeline.steps import Graphs
 from ..schemas.columns import Array
 from .bundle import Design
 from .captured import CapturedStep
-from .devices import to_device, to_host
+from .devices import to_device, to_host, zeros
 from .network import Chunk, Network
 from .survival import BINS
 
@@ -89,29 +89,20 @@ class Runner:
             torch.zeros(len(graphs), *shape, device=self.device)
             for shape in ((), (BINS,), (), (len(self.design.fault_modes),))
         ]
-        rows = np.flatnonzero(~graphs.ended)
-        if len(rows):
-            self._advance(slots, graphs, rows[np.argsort(slots[rows], kind="stable")], found)
-        return Estimates(*to_host(found))
-
-    def _advance(self, slots: Array, graphs: Graphs, rows: Array, found: list[Tensor]) -> None:
-        """`rows` are grouped by unit. A run is one unit's steps within one life; runs are taken longest first."""
-        starts = np.flatnonzero((np.diff(slots[rows], prepend=-1) != 0) | graphs.fresh[rows])
-        lengths, slot = np.diff(starts, append=len(rows)), slots[rows[starts]]
-        longest = np.argsort(-lengths, kind="stable")
-        latest = np.flatnonzero((np.diff(slot, append=-1) != 0)[longest])
-        starts, lengths, slot = starts[longest], lengths[longest], slot[longest]
-        state = self._state_of(slot)
-        state[self._put(np.flatnonzero(graphs.fresh[rows[starts]]))] = 0
+        self._reserve(slots)
         columns = [self._put(column) for column in chunk_columns(graphs, self.design)]
-        for runs, steps in _rectangles(lengths, self._block):
-            index = rows[starts[runs] + steps[:, None]]
-            flat = self._put(index.ravel())
-            chunk = [column.index_select(0, flat).unflatten(0, index.shape) for column in columns]
-            *estimates, state[runs] = self.step(*chunk, state[runs])
-            for whole, part in zip(found, estimates, strict=True):
-                whole.index_copy_(0, flat, part.flatten(0, 1))
-        self.states.index_copy_(0, self._put(slot[latest]), state.index_select(0, self._put(latest)))
+        for rows, starts, lengths in _waves(slots, graphs):
+            first = rows[starts]
+            self.states.index_fill_(0, self._put(slots[first[graphs.fresh[first]]]), 0)
+            for runs, steps in _rectangles(lengths, self._block):
+                index = rows[starts[runs] + steps[:, None]]
+                flat, places = self._put(index.ravel()), self._put(slots[first[runs]])
+                chunk = [column.index_select(0, flat).unflatten(0, index.shape) for column in columns]
+                *estimates, state = self.step(*chunk, self.states.index_select(0, places))
+                self.states.index_copy_(0, places, state)
+                for whole, part in zip(found, estimates, strict=True):
+                    whole.index_copy_(0, flat, part.flatten(0, 1))
+        return Estimates(*to_host(found))
 
     def example(self, steps: int, units: int) -> tuple[Tensor, ...]:
         """Arguments for `step`."""
@@ -126,10 +117,29 @@ class Runner:
 
     def _reserve(self, slots: Array) -> None:
         if (short := int(slots.max(initial=-1)) + 1 - len(self.states)) > 0:
-            self.states = torch.cat([self.states, self.network.init_state(max(short, len(self.states) // 2))])
+            larger = zeros((len(self.states) + max(short, len(self.states)), self.network.state_size), self.device)
+            larger[: len(self.states)] = self.states
+            self.states = larger
 
     def _put(self, array: Array) -> Tensor:
         return to_device(array, self.device)
+
+
+def _waves(slots: Array, graphs: Graphs) -> Iterator[tuple[Array, Array, Array]]:
+    """A run is one unit's steps within one life, and a wave holds each unit's next run, longest first.
+
+    Yields the rows of all steps, grouped by unit, and the start and length of the wave's runs among them.
+    """
+    rows = np.flatnonzero(~graphs.ended)
+    rows = rows[np.argsort(slots[rows], kind="stable")]
+    opens = np.diff(slots[rows], prepend=-1) != 0
+    starts = np.flatnonzero(opens | graphs.fresh[rows])
+    lengths, follows = np.diff(starts, append=len(rows)), np.r_[~opens[starts[1:]], False]
+    wave = np.flatnonzero(opens[starts])
+    while len(wave):
+        wave = wave[np.argsort(-lengths[wave], kind="stable")]
+        yield rows, starts[wave], lengths[wave]
+        wave = wave[follows[wave]] + 1
 
 
 def _rectangles(lengths: Array, most: int) -> Iterator[tuple[slice, Array]]:

@@ -135,24 +135,28 @@ class ThgnnStream(Network):
         down, scale, shift = mix(self.film, embedded).split(k)
         mapped = unit_length(mix(self.up, functional.leaky_relu(down * (1 + scale) + shift)))  # Z: [k, N, T * B]
         # (11) and (13): with A = (Z Z' + 1) / 2, A H is found without building A
-        messages = embedded.sum(1, keepdim=True) / (2 * nodes)
-        for z in mapped.unbind(0):
-            messages = messages + z * ((z * embedded).sum(1, keepdim=True) / (2 * nodes))
-        excited = self._hawkes(messages.view(d * nodes, *elapsed.shape), elapsed, heard)
-        combined = mix(self.combine, torch.cat([excited.reshape(d, nodes, -1), embedded]))  # (16), (17)
+        messages = embedded.sum(1, keepdim=True)
+        for z in mapped.split(1):
+            messages = messages + z * (z * embedded).sum(1, keepdim=True)
+        excited, heard = self._hawkes(messages.view(d * nodes, -1).T.view(*elapsed.shape, -1), elapsed, heard)
+        combined = mix(self.combine, torch.cat([excited.flatten(0, 1).T.reshape(d, nodes, -1), embedded]))  # (16), (17)
         pooled = self.pool(functional.leaky_relu(combined).view(d * nodes, -1).T)  # (18), with learned weights
-        return pooled.view_as(memory), excited[:, -1].T, mapped.view(k * nodes, *elapsed.shape)[:, -1].T
+        return pooled.view_as(memory), heard, mapped.view(k * nodes, -1)[:, -heard.shape[0] :].T
 
-    def _hawkes(self, messages: Tensor, elapsed: Tensor, heard: Tensor) -> Tensor:
-        """(14), (15) as `m = decay * m + (1 - decay) * message`, with `decay = exp(-mu * elapsed)`, in blocks."""
-        blocks, spans, messages = [], (self.log_mu.exp() * elapsed).T, messages.permute(2, 0, 1)
+    def _hawkes(self, messages: Tensor, elapsed: Tensor, heard: Tensor) -> tuple[Tensor, Tensor]:
+        """(14), (15) as `m = decay * m + (1 - decay) * message`, with `decay = exp(-mu * elapsed)`, in blocks.
+
+        `messages` are sums over the nodes, [T, B, d * N]. Returns `m` at each step, and at the last.
+        """
+        blocks, spans, messages = [], (self.log_mu.exp() * elapsed).T, messages.transpose(0, 1)
         for start in range(0, len(elapsed), _HAWKES_BLOCK):
-            block, span = messages[..., start : start + _HAWKES_BLOCK], spans[:, start : start + _HAWKES_BLOCK]
-            clock = span.cumsum(1)[:, None]  # [B, 1, T]
-            decay = (clock.transpose(1, 2) - clock).clamp(max=0).exp().triu()  # [B, then, now]
-            blocks.append(block @ (decay * (1 - (-span).exp())[..., None]) + heard[..., None] * (-clock).exp())
-            heard = blocks[-1][..., -1]
-        return torch.cat(blocks, 2).permute(1, 2, 0)  # [d * N, T, B]
+            block, span = messages[:, start : start + _HAWKES_BLOCK], spans[:, start : start + _HAWKES_BLOCK]
+            clock = span.cumsum(1)[..., None]  # [B, T, 1]
+            decay = (clock.transpose(1, 2) - clock).clamp(max=0).exp().tril()  # [B, now, then]
+            gain = (1 - (-span).exp())[:, None] / (2 * self.nodes)
+            blocks.append((decay * gain) @ block + (-clock).exp() * heard[:, None])
+            heard = blocks[-1][:, -1]
+        return torch.cat(blocks, 1).transpose(0, 1), heard
 
     def estimate(self, output: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         curves = survival.survival(output[..., : survival.BINS])

@@ -1,7 +1,8 @@
 """What the steps remember: arrays with one row, or slot, for each live unit."""
 
 import math
-from typing import Any, NamedTuple
+from itertools import repeat
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -21,37 +22,54 @@ class Field(NamedTuple):
 
 
 class UnitTable:
+    """All the steps of a process share one, so that a batch's names are looked up once."""
+
     def __init__(self, fields: dict[str, Field]) -> None:
-        self.fields = fields
+        self.fields = dict(fields)
+        self.clear()
+
+    def clear(self) -> None:
         self.slot_of: dict[str, int] = {}
+        self.names: list[str] = []
+        """By slot."""
         self.facts: dict[str, dict[str, str]] = {}
         """Each unit's attributes as it stated them. Unlike their codes, these mean the same to every bundle."""
-        self._arrays = {key: np.empty((0, *field.shape), field.dtype) for key, field in fields.items()}
+        self._arrays = {key: np.empty((0, *field.shape), field.dtype) for key, field in self.fields.items()}
         self._capacity = 0
         self._asked: list[str] = []
         self._answer = np.empty(0, np.int64)
+
+    def include(self, fields: dict[str, Field]) -> Self:
+        """Adds another step's arrays to a table that has no units yet."""
+        assert not self.names and not self.fields.keys() & fields.keys()
+        self.fields |= fields
+        self.clear()
+        return self
 
     def __getitem__(self, key: str) -> Array:
         return self._arrays[key]
 
     def __len__(self) -> int:
-        return len(self.slot_of)
+        return len(self.names)
+
+    def find(self, names: list[str]) -> Array:
+        """The slot of each unit, or -1."""
+        if names != self._asked:  # each step of a batch asks in turn
+            self._answer = np.fromiter(map(self.slot_of.get, names, repeat(-1)), np.int64, len(names))
+            self._asked = names.copy()
+        return self._answer
 
     def slots(self, names: list[str]) -> Array:
         """The slot of each unit. New units get one, which may move the arrays: call this before reading them."""
-        if names == self._asked:  # each step of a batch asks in turn
-            return self._answer
-        try:
-            slots = np.fromiter(map(self.slot_of.__getitem__, names), np.int64, len(names))
-        except KeyError:
-            slots = self._add(names)
-        self._asked, self._answer = names.copy(), slots
-        return slots
+        if len(missing := np.flatnonzero(self.find(names) < 0)):
+            new = [names[index] for index in missing.tolist()]
+            self._add(list(dict.fromkeys(new)))
+            self._answer = self._answer.copy()
+            self._answer[missing] = list(map(self.slot_of.__getitem__, new))
+        return self._answer
 
-    def _add(self, names: list[str]) -> Array:
-        known = len(self.slot_of)
-        slots = np.array([self.slot_of.setdefault(name, len(self.slot_of)) for name in names], np.int64)
-        used = len(self.slot_of)
+    def _add(self, names: list[str]) -> None:
+        known, used = len(self), len(self) + len(names)
         if used > self._capacity:
             self._capacity = max(used, 2 * self._capacity)
             for key, field in self.fields.items():
@@ -60,7 +78,8 @@ class UnitTable:
                 self._arrays[key] = larger
         for key, field in self.fields.items():
             self._arrays[key][known:used] = field.fill
-        return slots
+        self.slot_of.update(zip(names, range(known, used), strict=True))
+        self.names += names
 
     def dump(self, slots: Array, keys: list[str]) -> list[bytes]:
         """Each slot's entries in the arrays `keys`, end to end, as bytes."""

@@ -2,17 +2,17 @@
 
 import json
 import math
+import struct
 from collections.abc import Callable, Sequence
 from functools import lru_cache
-from itertools import chain, repeat
-from operator import attrgetter
+from itertools import repeat, starmap
 from typing import Any, Literal, NamedTuple
 
 import msgspec
 import numpy as np
 
 from . import limits, times
-from .columns import Array
+from .columns import Array, index_names
 from .frames import decode_frame
 from .messages import Moment, Reading, Reason, Time
 from .profile import Profile
@@ -20,6 +20,8 @@ from .readings import EVENTS, NO_SAMPLE, Readings
 
 _EVENT_CODES = {name: code for code, name in enumerate(EVENTS)}
 _NO_KNOWN_CHANNEL = "no_known_channel", "it has neither an event nor a value for any of the model's channels"
+_DECODED_AT_ONCE = 256
+"""So few that their objects are made, read and freed while still in the processor's cache."""
 _TIME_OUT_OF_RANGE = "malformed", "its time is not between the years 1685 and 2255"
 
 
@@ -66,43 +68,90 @@ def _wrong_keys(keys: Sequence[bytes | None], readings: Readings) -> list[int]:
     return [] if keys == right else [row for row, key in enumerate(keys) if key and key != right[row]]
 
 
+class _Rows:
+    """Gathers decoded JSON readings into columns."""
+
+    def __init__(self, channels: tuple[str, ...]) -> None:
+        self._channels, self._nothing = channels, _values_struct(channels)()
+        self._pack = struct.Struct(f"{len(channels)}d").pack
+        self._values = bytearray()
+        self._units: list[str] = []
+        self._times: list[Any] = []
+        self._extras: list[tuple[Any, ...]] = []
+        self.without_channels: list[int] = []
+        """A reading of nothing but nulls is a gap. One that names no channel at all was meant for another model."""
+
+    def add(self, items: list[Any]) -> None:
+        first, nothing, as_tuple = len(self._units), self._nothing, msgspec.structs.astuple
+        rows, unnamed = [as_tuple(item.values or nothing) for item in items], as_tuple(nothing)
+        try:
+            self._values += b"".join(starmap(self._pack, rows))
+        except struct.error:  # a null, which numpy reads as NaN but at twice the cost
+            self._values += np.array(rows, np.float64).tobytes()
+        if unnamed in rows:  # tuples compare by identity first, so only the default NaN is equal to itself
+            self.without_channels += [
+                first + at for at, row in enumerate(rows) if row == unnamed and not items[at].event
+            ]
+        self._units += [item.unit for item in items]
+        self._times += [item.time for item in items]
+        self._extras += [
+            (row, _EVENT_CODES[item.event], item.sample, item.last, item.age, item.attributes)
+            for row, item in enumerate(items, first)
+            if item.event or item.sample is not None or item.last or item.age is not None or item.attributes
+        ]
+
+    def readings(self, timestamps: bool) -> Readings:
+        places: dict[str, int] = {}
+        unit, time = index_names(self._units, places), times.from_messages(self._times) if timestamps else self._times
+        values = np.frombuffer(self._values).reshape(len(unit), len(self._channels))
+        readings = Readings.of(list(places), unit, time, self._channels, values)
+        if self._extras:
+            rows, event, sample, last, age, attributes = map(list, zip(*self._extras, strict=True))
+            readings.event[rows], readings.last[rows], readings.age[rows] = event, last, age
+            readings.sample[rows] = [NO_SAMPLE if number is None else number for number in sample]
+            readings.attributes[rows] = attributes
+        return readings
+
+
 class ReadingDecoder:
     """Decodes each message alone, so a bad one never disturbs another. Channels that the profile lacks are ignored."""
 
     def __init__(self, profile: Profile) -> None:
         self.channels = profile.names + profile.row_names
         self._known = frozenset(self.channels)
-        values = _values_struct(self.channels)
-        self._nothing = values()
         self._timestamps = profile.timestamps
         time: Any = Moment | Literal[0] if profile.timestamps else Time
-        fields = [("time", time), ("values", values | None, None)]
+        fields = [("time", time), ("values", _values_struct(self.channels) | None, None)]
         self._type = msgspec.defstruct("Reading", fields, bases=(Reading,), gc=False)
         self._decode: Callable[[bytes], Any] = msgspec.json.Decoder(self._type).decode
 
     def decode(self, keys: Sequence[Any], values: Sequence[Any], is_frame: Callable[[int], bool]) -> Decoded:
         """`is_frame` is asked only of a message that is not JSON."""
-        refusals: list[Refusal] = []
-        frames: list[tuple[int, Readings]] = []
-        try:  # nearly every batch is all sound JSON, and a loop would add half to its cost
-            if max(map(len, values), default=0) > limits.MESSAGE_BYTES:
-                raise ValueError
-            items, message = list(map(self._decode, values)), np.arange(len(values))
-        except (ValueError, TypeError, RecursionError):
-            found = [self._decode_any(index, keys[index], value, is_frame) for index, value in enumerate(values)]
-            refusals = [each for each in found if isinstance(each, Refusal)]
-            frames = [(index, each) for index, each in enumerate(found) if isinstance(each, Readings)]
-            message = np.flatnonzero([isinstance(each, Reading) for each in found])
-            items, keys = ([column[index] for index in message.tolist()] for column in (found, keys))
-        readings = self._columns(items)
-        unusable: dict[int, Any] = dict.fromkeys(self._without_channels(items, readings), _NO_KNOWN_CHANNEL)
+        rows, others = _Rows(self.channels), {}
+        for start in range(0, len(values), _DECODED_AT_ONCE):
+            some = values[start : start + _DECODED_AT_ONCE]
+            try:  # nearly all are sound JSON, and a loop would add half to their cost
+                if max(map(len, some)) > limits.MESSAGE_BYTES:
+                    raise ValueError
+                items = list(map(self._decode, some))
+            except (ValueError, TypeError, RecursionError):
+                found = [self._decode_any(at, keys[at], value, is_frame) for at, value in enumerate(some, start)]
+                others |= {at: each for at, each in enumerate(found, start) if not isinstance(each, Reading)}
+                items = [each for each in found if isinstance(each, Reading)]
+            rows.add(items)
+        refusals = [each for each in others.values() if isinstance(each, Refusal)]
+        frames = [(index, each) for index, each in others.items() if isinstance(each, Readings)]
+        readings, message = rows.readings(self._timestamps), np.delete(np.arange(len(values)), list(others))
+        keys = [keys[index] for index in message.tolist()] if others else keys
+        unusable: dict[int, Any] = dict.fromkeys(rows.without_channels, _NO_KNOWN_CHANNEL)
         unusable |= dict.fromkeys(np.flatnonzero(np.isnan(readings.time)).tolist(), _TIME_OUT_OF_RANGE)
         unusable |= {
-            row: ("wrong_key", f"its key is not its unit, {items[row].unit!r}") for row in _wrong_keys(keys, readings)
+            row: ("wrong_key", f"its key is not its unit, {readings.names[readings.unit[row]]!r}")
+            for row in _wrong_keys(keys, readings)
         }
         if unusable:
             refusals += [Refusal(int(message[row]), *why) for row, why in unusable.items()]
-            kept = np.delete(np.arange(len(items)), list(unusable))
+            kept = np.delete(np.arange(len(readings)), list(unusable))
             readings, message = readings.take(kept), message[kept]
         if frames:
             readings = Readings.concat([readings] * bool(len(readings)) + [frame for _, frame in frames])
@@ -140,29 +189,3 @@ class ReadingDecoder:
         except ValueError as error:
             return Refusal(index, "bad_frame", str(error)[:300])
         return frame if frame.channels else Refusal(index, *_NO_KNOWN_CHANNEL)
-
-    def _columns(self, items: list[Any]) -> Readings:
-        count, width, nothing = len(items), len(self.channels), self._nothing
-        rows = map(msgspec.structs.astuple, [item.values or nothing for item in items])
-        values = np.fromiter(chain.from_iterable(rows), np.float64, count * width).reshape(count, width)
-        places: dict[str, int] = {}
-        unit = [places.setdefault(item.unit, len(places)) for item in items]
-        time: Any = [item.time for item in items]
-        time = times.from_messages(time) if self._timestamps else time
-        readings = Readings.of(list(places), unit, time, self.channels, values)
-        extras = attrgetter("event", "sample", "last", "age", "attributes")
-        plain = (None, None, False, None, None)
-        if (stated := list(map(extras, items))).count(plain) < count:
-            rare = [(row, *extra) for row, extra in enumerate(stated) if extra != plain]
-            found, event, sample, last, age, attributes = map(list, zip(*rare, strict=True))
-            readings.event[found] = [_EVENT_CODES[name] for name in event]
-            readings.sample[found] = [NO_SAMPLE if number is None else number for number in sample]
-            readings.last[found], readings.age[found], readings.attributes[found] = last, age, attributes
-        return readings
-
-    def _without_channels(self, items: list[Any], readings: Readings) -> list[int]:
-        """A reading of nothing but nulls is a gap. One that names no channel at all was meant for another model."""
-        suspects = np.flatnonzero(np.isnan(readings.values[:, 0]) & (readings.event == 0))
-        suspects = suspects[np.isnan(readings.values[suspects]).all(axis=1)]
-        rows = ((row, msgspec.structs.astuple(items[row].values or self._nothing)) for row in suspects.tolist())
-        return [row for row, values in rows if all(value is math.nan for value in values)]

@@ -1,7 +1,6 @@
 """Predictions and fault events as Arrow tables. The columns are the JSON fields."""
 
-import io
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 import msgspec
 import pyarrow as pa
@@ -51,9 +50,10 @@ def timed(schema: pa.Schema, timestamps: bool) -> pa.Schema:
     return schema.set(schema.get_field_index("time"), pa.field("time", TIMESTAMP if timestamps else pa.float64()))
 
 
-def to_table(messages: Sequence[msgspec.Struct], schema: pa.Schema) -> pa.Table:
-    if not messages:
+def to_table(messages: Iterable[msgspec.Struct], schema: pa.Schema) -> pa.Table:
+    if not (lines := msgspec.json.Encoder().encode_lines(messages)):
         return schema.empty_table()
-    lines = io.BytesIO(msgspec.json.Encoder().encode_lines(messages))
     options = pyarrow.json.ParseOptions(explicit_schema=schema)
-    return pyarrow.json.read_json(lines, pyarrow.json.ReadOptions(use_threads=False), options).cast(schema)
+    return pyarrow.json.read_json(pa.BufferReader(lines), pyarrow.json.ReadOptions(use_threads=False), options).cast(
+        schema
+    )

@@ -73,12 +73,12 @@ def test_chunked_equals_whole_and_state_round_trips(case):
     cuts = np.sort(np.random.default_rng(0).integers(1, len(readings), size=25))
     for rows in np.split(np.arange(len(readings)), cuts):
         found += predictor.step(readings.only(rows)).predictions
-        units = list(memory.units)[::-1]
+        units = memory.table.names[::-1]
         saved = memory.snapshot(units)
         memory.clear()
         assert memory.restore(units, saved, [0] * len(units)) == []
     np.testing.assert_allclose([each.rul for each in found], whole["rul"], atol=0.002)
-    assert all(each.edges for each in predictor.back.details(units))
+    assert all(each.edges for each in predictor.back.details(memory.table.slots(units)))
 
 
 def test_a_missing_sensor_is_survived(case):

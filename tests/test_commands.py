@@ -25,6 +25,7 @@ from wearline.model.bundle import SHIPPED, Bundle
 
 
 def test_demo(tmp_path):
+    kafka_jars()  # else a bare machine shows their download
     done = wearline("demo", cwd=tmp_path)
     assert re.search(r"days left.*raised.*Report: wearline-demo/report\.html\n$", done.stdout, re.DOTALL)
     assert done.stderr == ""

@@ -64,7 +64,7 @@ def test_the_graph_changes_more_over_a_life_than_between_readings(bundle, readin
         for time in times:
             predictor.step(pump.take((start < pump.time) & (pump.time <= time)))
             start = time
-            yield {(edge.source, edge.target) for edge in predictor.back.details(pump.names)[0].edges[:10]}
+            yield {(edge.source, edge.target) for edge in predictor.back.details(np.array([0]))[0].edges[:10]}
 
     changes = []
     for unit in range(6):

@@ -18,6 +18,7 @@ from support import ROOT, assert_same, predict, started, until, wearline
 
 from wearline.bus.broker import free_port
 from wearline.bus.cluster import Cluster
+from wearline.bus.jars import kafka_jars
 from wearline.cli.main import parser
 from wearline.datasets.dataset import Selection
 from wearline.datasets.registry import open_dataset

@@ -115,5 +115,5 @@ if __name__ == "__main__":
     parser.add_argument("--parts", nargs="+", choices=["recovery", "soak"], default=["recovery", "soak"])
     configure_logs(verbose=False)
     for part in parser.parse_args().parts:
-        with temporary_broker() as broker:
+        with temporary_broker(lasting=True) as broker:
             {"recovery": recovery, "soak": soak}[part](Cluster(broker.bootstrap, quiet=True), broker.folder / "data")

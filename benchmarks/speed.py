@@ -213,6 +213,6 @@ if __name__ == "__main__":
     configure_logs(verbose=False)
     tune_interpreter()
     print("| | Median | Range |\n|---|--:|--:|")
-    with temporary_broker() as broker:
+    with temporary_broker(lasting=True) as broker:
         for part in arguments.parts:
             PARTS[part](Cluster(broker.bootstrap, quiet=True), arguments.repeats)

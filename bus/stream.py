@@ -21,6 +21,8 @@ from .recovery import Source, State, fence, recover
 
 STEPS_PER_SNAPSHOT = 32
 IDLE_SNAPSHOTS = 2000
+_OVERLAPPED_STEPS = 1000
+"""A smaller batch is quicker to process than to commit, so one fetched during a commit would only grow stale."""
 _PERMANENT = (*FORBIDDEN, KafkaError.MSG_SIZE_TOO_LARGE, KafkaError.INVALID_TRANSACTION_TIMEOUT)
 
 log = structlog.get_logger()
@@ -50,7 +52,7 @@ class Stream:
 
     A batch's outputs, dead letters, snapshots and offsets share one transaction. On any doubt (a rebalance, an abort,
     being fenced) memory is dropped and rebuilt from what was committed. No partition is served live until all of this
-    worker's have been rebuilt. One thread calls `poll` and `commit` in turn; a commit overlaps the next batch.
+    worker's have been rebuilt. One thread calls `poll` and `commit` in turn; a large batch's commit overlaps the next.
     """
 
     def __init__(self, cluster: Cluster, source: Source, state: State) -> None:
@@ -67,6 +69,7 @@ class Stream:
         self._membership: Any = None
         self._committer = ThreadPoolExecutor(1, "commit")
         self._in_flight: Future[None] | None = None
+        self._keeping_up = False
         self._consumer = cluster.consumer(source.group)
         self._consumer.subscribe([source.topic], self._on_assign, self._on_revoke, self._on_revoke)
 
@@ -79,7 +82,7 @@ class Stream:
     def poll(self, timeout: float) -> Batch | None:
         """The next batch, which may be empty, or None while there is no partition to serve."""
         try:
-            if self._in_flight is not None and self._in_flight.done():
+            if self._in_flight is not None and (self._in_flight.done() or self._keeping_up):
                 self._settle()
             if self._recovery is not None:
                 fetch(self._consumer, 0)  # nothing is assigned yet; this serves the group
@@ -111,6 +114,7 @@ class Stream:
         except KafkaException as error:
             self._start_over(error)
             return
+        self._keeping_up = batch.weight < _OVERLAPPED_STEPS
         offsets = {partition: ledger.next for partition, ledger in self._ledgers.items()}
         self._in_flight = self._committer.submit(self._finish, producer, offsets, self._membership)
 

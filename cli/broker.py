@@ -2,6 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from ..schemas.errors import WearlineError
@@ -16,8 +17,8 @@ def configure(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> None:
     from ..bus.broker import Broker, temporary_broker
 
-    running = Broker(arguments.dir, arguments.port) if arguments.dir else temporary_broker(arguments.port)
-    with running as broker, suppress(KeyboardInterrupt):
+    start = partial(Broker, arguments.dir) if arguments.dir else temporary_broker
+    with start(arguments.port, lasting=True) as broker, suppress(KeyboardInterrupt):
         kept = f"Topics are kept in {arguments.dir}." if arguments.dir else "Topics go when it stops; --dir keeps them."
         print(f"Kafka is listening on {broker.bootstrap}. {kept} Ctrl-C stops it.", flush=True)
         assert broker.process

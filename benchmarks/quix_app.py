@@ -11,25 +11,31 @@ from typing import Any
 from quixstreams import Application, State
 
 
-def model(name: str, export: bool) -> Callable[[dict[str, Any], State], dict[str, Any]]:
+def model(kind: str) -> Callable[[dict[str, Any], State], dict[str, Any]]:
     import torch
+    from plain import plain_thgnn
 
     from wearline.model.architectures import restore_network
     from wearline.model.bundle import Bundle
     from wearline.model.runner import Runner
     from wearline.pipeline.graphs import CONTEXT, FEATURES
 
-    bundle = Bundle.load(name)
-    runner = Runner(restore_network(bundle), bundle.design, torch.device("cpu"), export)
+    bundle = Bundle.load("cmapss-fd001" if kind == "step" else "cmapss-fd001-thgnn")
+    runner = Runner(restore_network(bundle), bundle.design, torch.device("cpu"), export=kind == "step")
     mean, scale = (torch.tensor(each[0]).float() for each in (bundle.cleaning.conditions.centre, bundle.cleaning.scale))
     rest = torch.zeros(1, 1, CONTEXT), torch.ones(1, 1), torch.zeros(1, 1, 0).long()
-    names, empty = bundle.profile.names, runner.network.init_state(1).numpy().tobytes()
+    network: Any = runner.network
+    names, empty = bundle.profile.names, bytes(4 * (network.state_size if kind == "step" else network.sizes[1]))
 
     @torch.inference_mode()
     def step(reading: dict[str, Any], state: State) -> dict[str, Any]:
         scores = (torch.tensor([reading["values"][each] for each in names]) - mean) / scale
         before = torch.frombuffer(bytearray(state.get_bytes("state", empty)), dtype=torch.float32)
-        life, *_, after = runner.step(scores[:, None].repeat(1, 1, 1, FEATURES), *rest, before[None])
+        if kind == "step":
+            life, *_, after = runner.step(scores[:, None].repeat(1, 1, 1, FEATURES), *rest, before[None])
+        else:
+            after = torch.cat([before[len(scores) :], scores])
+            life = plain_thgnn(network, after.view(1, -1, len(scores)))
         state.set_bytes("state", after.numpy().tobytes())
         return answer(reading, life.item() * bundle.profile.cap)
 
@@ -53,11 +59,7 @@ def main(bootstrap: str, readings: str, predictions: str, group: str, kind: str)
             consumer_extra_config={"fetch.queue.backoff.ms": 10},
         )
         frame = app.dataframe(app.topic(readings)).filter(lambda reading: "values" in reading)
-        if kind == "none":
-            frame = frame.apply(answer)
-        else:
-            step = model("cmapss-fd001", True) if kind == "step" else model("cmapss-fd001-thgnn", False)
-            frame = frame.apply(step, stateful=True)
+        frame = frame.apply(answer) if kind == "none" else frame.apply(model(kind), stateful=True)
         frame.to_topic(app.topic(predictions))
         app.run()
 

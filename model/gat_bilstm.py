@@ -17,7 +17,7 @@ from .survival import outlives
 from .windowed import Windowed, squared_error
 
 with warnings.catch_warnings(action="ignore", category=FutureWarning):  # of torch.jit, which it uses as it loads
-    from torch_geometric.nn import GATConv
+    from torch_geometric.nn import Aggregation, GATConv
 
 _FEATURES = feature_count(described=True)
 _HIDDEN, _HEADS, _LAYERS, _DROPOUT, _MEMORY = 64, 4, 2, 0.3, 128
@@ -34,6 +34,17 @@ class Options(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     gated_fusion: bool = True
     multi_task: bool = True
     rate: float = 0.001
+
+
+class _SumOfRuns(Aggregation):
+    """Every node has `count` edges, and they lie together, which spares a scatter."""
+
+    def __init__(self, count: int) -> None:
+        super().__init__()
+        self.count = count
+
+    def forward(self, x: Tensor, *_: object, **__: object) -> Tensor:
+        return x.reshape(-1, self.count, _HIDDEN).sum(1).view(-1, *x.shape[1:])
 
 
 class GatBilstm(Windowed):
@@ -55,8 +66,11 @@ class GatBilstm(Windowed):
         self.register_buffer("fixed_distances", torch.zeros(nodes, nodes))
         self.project = nn.Linear(inputs * _FEATURES + CONTEXT, _HIDDEN)
         self.embed, self.identity = nn.Linear(_FEATURES, _HIDDEN), nn.Parameter(0.5 * torch.randn(nodes, _HIDDEN))
+        self.summed = _SumOfRuns(min(options.neighbours + 1, nodes))
         self.gat = nn.ModuleList(
-            GATConv(_HIDDEN, _HIDDEN // _HEADS, _HEADS, dropout=_DROPOUT, add_self_loops=False, edge_dim=1)
+            GATConv(
+                _HIDDEN, _HIDDEN // _HEADS, _HEADS, dropout=_DROPOUT, add_self_loops=False, edge_dim=1, aggr=self.summed
+            )
             for _ in range(_LAYERS)
         )
         self.bilstm = nn.LSTM(_HIDDEN, _MEMORY, _LAYERS, batch_first=True, bidirectional=True)
@@ -103,7 +117,7 @@ class GatBilstm(Windowed):
         """(6): the weight and the index of each node's nearest, itself among them: [W, N, k + 1]"""
         distances = self._distances(latest)
         distances = distances if self.options.dynamic_graph else self.fixed_distances.expand_as(distances)
-        closeness, nearest = (-distances).topk(min(self.options.neighbours + 1, self.nodes), 2)
+        closeness, nearest = (-distances).topk(self.summed.count, 2)
         return closeness.exp(), nearest
 
     def _attend_to_neighbours(self, latest: Tensor) -> Tensor:

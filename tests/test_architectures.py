@@ -185,6 +185,15 @@ def test_thgnn_equals_its_equations_and_has_the_papers_size():
     )
 
 
+def test_thgnn_leaves_out_only_snapshots_too_old_to_matter():
+    network = restore_network(Bundle.load("cmapss-fd001-thgnn")).eval()
+    windows = torch.randn(50, 50, 14, generator=torch.manual_seed(0)).cumsum(1) / 5
+    assert network.skipped > 10
+    found = network.read(windows, windows[:, 0, :0])[:, 0]
+    torch.testing.assert_close(found, plain_thgnn(network, windows), atol=0.01 / 125, rtol=0)
+    assert network.train().skipped == 0
+
+
 @pytest.mark.parametrize(
     ("architecture", "option"),
     [("thgnn", {"mapping": name}) for name in ("film-linear", "per-type", "none")]

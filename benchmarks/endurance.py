@@ -11,10 +11,10 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
 from fleets import copies, public
-from rig import backlog, committed, healthy_worker, show
+from rig import backlog, caught_up, healthy_worker, show
 
 from wearline.bus.broker import temporary_broker
-from wearline.bus.clients import Reader, Records, send, topic_offsets
+from wearline.bus.clients import Reader, Records, send
 from wearline.bus.cluster import Cluster
 from wearline.cli.logs import configure_logs
 from wearline.schemas.codec import encode_json
@@ -24,12 +24,6 @@ from wearline.simulators.replay import replay
 
 MODEL = "--model", "cmapss-fd001"
 _SESSION_SECONDS = 7
-
-
-def caught_up(cluster: Cluster, topics: Topics) -> None:
-    end = sum(topic_offsets(cluster, [topics.readings], end=True).values())
-    while committed(cluster, topics) < end:
-        time.sleep(0.05)
 
 
 def silence(cluster: Cluster, how: signal.Signals) -> float:

@@ -6,11 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
+from wearline.cli.generate import generate
 from wearline.datasets.dataset import Dataset, Selection, interleaved
 from wearline.datasets.registry import open_dataset
 from wearline.schemas.readings import Readings
 
 DATA = Path(os.environ.get("WEARLINE_DATA", Path(__file__).parents[2] / "shared" / "data"))
+MODEL = "cmapss-fd001"
 
 
 def public(name: str, split: str) -> Dataset:
@@ -28,3 +30,12 @@ def copies(dataset: Dataset, units: int, readings: int) -> Dataset:
     values = rows.values[order[(lengths.cumsum() - lengths)[original] + step % lengths[original]]]
     batches = interleaved(dataset.title, unit, step + 1.0, rows.channels, values)
     return replace(dataset, rows=len(unit), batches=batches)
+
+
+def engines(units: int, readings: int) -> Dataset:
+    return copies(public("FD001", "train"), units, readings)
+
+
+def generated(parent: Path, fleet: str, units: int, scale: float | None) -> Path:
+    generate(fleet, folder := parent / f"{fleet}-{units}-{scale}", units, 1, scale)
+    return folder

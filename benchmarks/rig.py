@@ -33,8 +33,9 @@ class Drained(NamedTuple):
 
 
 @contextmanager
-def running(*command: Any) -> Iterator[psutil.Popen]:
-    process = psutil.Popen(list(map(str, command)), stderr=subprocess.DEVNULL, preexec_fn=end_with_parent)
+def running(*command: Any, cwd: Path | None = None) -> Iterator[psutil.Popen]:
+    quiet = subprocess.DEVNULL
+    process = psutil.Popen(list(map(str, command)), stdout=quiet, stderr=quiet, cwd=cwd, preexec_fn=end_with_parent)
     try:
         yield process
     finally:
@@ -76,6 +77,12 @@ def committed(cluster: Cluster, topics: Topics, topic: str = "") -> int:
         return sum(cluster.group_offsets(topics.group(topic), [(topic, each) for each in range(PARTITIONS)]).values())
     except KafkaException:  # a broker that has just started has no coordinator yet
         return 0
+
+
+def caught_up(cluster: Cluster, topics: Topics) -> None:
+    end = sum(topic_offsets(cluster, [topics.readings], end=True).values())
+    while committed(cluster, topics) < end:
+        time.sleep(0.05)
 
 
 def drain(cluster: Cluster, topics: Topics, command: Sequence[Any], seconds: float = 60) -> Drained:

@@ -2,42 +2,30 @@
 
 import argparse
 import os
-import subprocess
 import tempfile
 import threading
 import time
 import urllib.request
-from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
-from typing import Any
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 import networks
 import stages
-from fleets import DATA, copies, public
+from commands import commands, growth, offline
+from fleets import MODEL, copies, engines, generated, public
 from peer import quix
-from rig import WEARLINE, backlog, committed, drain, healthy_worker, running, show, worker
+from rig import backlog, caught_up, drain, healthy_worker, show, worker
 
-from wearline.agents.worker import Options, Worker
 from wearline.bus.broker import HOST, free_port, temporary_broker
-from wearline.bus.clients import topic_offsets
 from wearline.bus.cluster import Cluster
-from wearline.cli.generate import generate
 from wearline.cli.logs import configure_logs
 from wearline.cli.main import tune_interpreter
 from wearline.datasets.dataset import Dataset, Selection
 from wearline.datasets.registry import open_dataset
 from wearline.evaluation.latency import LatencyProbe
 from wearline.simulators.replay import replay
-
-MODEL = "cmapss-fd001"
-
-
-def engines(units: int, readings: int) -> Dataset:
-    return copies(public("FD001", "train"), units, readings)
 
 
 def rate(
@@ -49,12 +37,18 @@ def rate(
     return found.share_per_second * dataset.rows, found.peak_bytes
 
 
+def warm_up(cluster: Cluster) -> None:
+    """Half a minute of load, for the broker's compiler and for Numba's."""
+    with backlog(cluster, None) as topics, healthy_worker(cluster, topics, "--model", MODEL):
+        replay(cluster, topics, engines(1000, 300), 10_000)
+
+
 def peer(cluster: Cluster, repeats: int) -> None:
     """Each round runs every contender once, so that a ratio compares runs seconds apart."""
-    dataset, rounds = engines(1000, 500), []
+    dataset, rounds = engines(1000, 1000), []
     for _ in range(repeats):
         rounds.append({"wearline": rate(cluster, dataset, MODEL)[0]})
-        for kind, some in (("none", dataset), ("step", engines(1000, 40)), ("thgnn", engines(1000, 10))):
+        for kind, some in (("none", dataset), ("step", engines(1000, 50)), ("thgnn", engines(1000, 15))):
             with backlog(cluster, some) as topics:
                 rounds[-1][kind] = drain(cluster, topics, quix(cluster, topics, kind), 5).share_per_second * some.rows
     show("wearline", [each["wearline"] for each in rounds], "readings/s")
@@ -71,6 +65,7 @@ def scale(cluster: Cluster, repeats: int) -> None:
     for title, runs in (("1,000 units", few), ("100,000 units", many)):
         show(title, [speed for speed, _ in runs], "readings/s")
         show("  peak memory", [peak / 1e9 for _, peak in runs], "GB", 2)
+    show("  against 1,000", [large[0] / small[0] for small, large in zip(few, many, strict=True)], "times the rate", 2)
     show(
         "Memory for each unit",
         [(large[1] - small[1]) / 99_000 for small, large in zip(few, many, strict=True)],
@@ -100,11 +95,9 @@ def watched(cluster: Cluster, repeats: int) -> None:
 
 def fleets(cluster: Cluster, repeats: int) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        generate("ncmapss", Path(folder, "engines"), 9, 1, None)
-        generate("scania", Path(folder, "trucks"), 4000, 1, None)
-        generate("ncmapss", Path(folder, "short"), 9, 1, 0.1)
         rows, trucks, short = (
-            open_dataset(Path(folder, name), Selection("train")) for name in ("engines", "trucks", "short")
+            open_dataset(generated(Path(folder), *each), Selection("train"))
+            for each in (("ncmapss", 9, None), ("scania", 4000, None), ("ncmapss", 9, 0.1))
         )
         cases = {
             "N-CMAPSS 1 Hz rows (generated), Arrow": (rows, "ncmapss", True),
@@ -135,8 +128,7 @@ def latency(cluster: Cluster, repeats: int) -> None:
                 time.sleep(2)  # the first batches load compiled code
                 with LatencyProbe(cluster, topics) as probe:
                     replay(cluster, topics, dataset, speed, on_sent=probe.sent)
-                    while committed(cluster, topics) < sum(topic_offsets(cluster, [topics.readings], True).values()):
-                        time.sleep(0.1)
+                    caught_up(cluster, topics)
                 runs.append(probe.figures())
                 if speed < 100:
                     time.sleep(4)  # the last details go out
@@ -144,54 +136,6 @@ def latency(cluster: Cluster, repeats: int) -> None:
         show(f"Latency at {speed:,}/s, median", [each["median_ms"] for each in runs], "ms", 1)
         show("  99th percentile", [each["p99_ms"] for each in runs], "ms", 1)
     show("An idle worker", idle, "% of a core", 1)
-
-
-def commands(cluster: Cluster, repeats: int) -> None:
-    def seconds(job: Callable[[], Any]) -> float:
-        start = time.monotonic()
-        job()
-        return time.monotonic() - start
-
-    def command(*arguments: Any) -> float:
-        return seconds(
-            lambda: subprocess.run([WEARLINE, *map(str, arguments)], check=True, capture_output=True, cwd=folder)
-        )
-
-    def first_prediction() -> float:
-        with backlog(cluster, engines(1, 1)) as topics, running(*worker(cluster, topics, "--model", MODEL)):
-            start = time.monotonic()
-            while not committed(cluster, topics):
-                time.sleep(0.05)
-            return time.monotonic() - start
-
-    cmapss = DATA.resolve() / "cmapss", "--subset"
-    with tempfile.TemporaryDirectory() as folder:
-        for arguments in (
-            ["--help"],
-            ["demo"],
-            ["evaluate", *cmapss, "FD001", "--model", MODEL, "--out", "out"],
-            ["predict", *cmapss, "FD004", "--model", "cmapss-fd004", "--out", "out.parquet"],
-            ["train", *cmapss, "FD001", "--out", "model"],
-        ):
-            show(
-                " ".join(each for each in arguments if isinstance(each, str)),
-                [command(*arguments) for _ in range(repeats)],
-                "s",
-                2,
-            )
-        show("run, to its first prediction", [first_prediction() for _ in range(repeats)], "s", 2)
-        for dataset in (engines(1000, 50), engines(1000, 500)):
-            with backlog(cluster, None) as topics:
-                show(
-                    f"replay of {dataset.rows:,}",
-                    [dataset.rows / seconds(partial(replay, cluster, topics, dataset))],
-                    "readings/s",
-                )
-                drain(cluster, topics, worker(cluster, topics, "--model", MODEL))
-                start = time.monotonic()
-                with Worker(cluster, topics, None, Options(("sink",), out=Path(folder, topics.prefix))) as sink:
-                    sink.drain()
-                show("  the sink", [dataset.rows / (time.monotonic() - start)], "rows/s")
 
 
 def served(_: Cluster, repeats: int) -> None:
@@ -203,7 +147,9 @@ def served(_: Cluster, repeats: int) -> None:
                 show("  served against it", [each["served"] / each[name] for each in runs], "times", 2)
 
 
-PARTS = {part.__name__: part for part in (peer, scale, watched, fleets, costs, latency, commands, served)}
+PARTS = {
+    part.__name__: part for part in (peer, scale, watched, fleets, costs, latency, commands, offline, growth, served)
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
@@ -214,5 +160,7 @@ if __name__ == "__main__":
     tune_interpreter()
     print("| | Median | Range |\n|---|--:|--:|")
     with temporary_broker(lasting=True) as broker:
+        cluster = Cluster(broker.bootstrap, quiet=True)
+        warm_up(cluster)
         for part in arguments.parts:
-            PARTS[part](Cluster(broker.bootstrap, quiet=True), arguments.repeats)
+            PARTS[part](cluster, arguments.repeats)

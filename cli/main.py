@@ -55,6 +55,8 @@ def main() -> None:
         )
     except KeyboardInterrupt:
         sys.exit(130)
+    finally:
+        gc.freeze()  # else Python spends its last second collecting what torch imported
 
 
 def tune_interpreter() -> None:

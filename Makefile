@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 READY := .venv/.ready
 
@@ -8,8 +8,8 @@ all: $(READY)
 
 # uv does the installing because it unpacks torch many times faster than pip, and shows progress. Without compiled
 # bytecode every command would start seconds later wherever Python may not write its own.
-$(READY): pyproject.toml
-	$(PYTHON) -m venv .venv
+$(READY): pyproject.toml .python-version
+	$(PYTHON) -m venv --clear .venv
 	$(BIN)/python -m pip install --quiet uv
 	$(BIN)/uv pip install --system-certs --compile-bytecode --python $(BIN)/python --editable ".[dev]"
 	touch $@

@@ -56,6 +56,7 @@ def rates(model: str) -> dict[str, float]:
     """Steps a second on one core: as served, host arrays in and out, and eagerly at the best of several batch sizes."""
     bundle = Bundle.load(model)
     served, eager = (Runner(restore_network(bundle), bundle.design, CPU, export) for export in (True, False))
+    served.threads = 1
     sizes = [1, 4, 16, 64, 256] if bundle.design.architecture != "thgnn-stream" else [256, 1024, 4096]
     batch = steps_of(bundle, sizes[-1], 2)[-1]
     found = {

@@ -1,15 +1,13 @@
 """Sending and fetching in batches, and reading topics outside any consumer group."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self
 
 import msgspec
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer, TopicPartition
 
 from ..schemas.errors import WearlineError
 from .cluster import Cluster
-
-Kind = TypeVar("Kind")
 
 BATCH_MESSAGES = 8192
 ANY_PARTITION = -1
@@ -65,7 +63,7 @@ def fetch(consumer: Consumer, timeout: float, most: int = BATCH_MESSAGES) -> lis
     return [message for message in messages if message.error() is None]
 
 
-def decoded(values: Iterable[bytes | None], kind: type[Kind]) -> list[Kind]:
+def decoded[Kind](values: Iterable[bytes | None], kind: type[Kind]) -> list[Kind]:
     """Those of the JSON messages that are of this kind. Anyone may have written to a topic."""
     found, decode = [], msgspec.json.Decoder(kind).decode
     for value in values:

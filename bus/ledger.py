@@ -6,7 +6,6 @@ those unsaved for longest, and a checkpoint that says from which offset the othe
 
 from collections import OrderedDict
 from dataclasses import dataclass, field
-from typing import TypeVar
 
 import msgspec
 
@@ -41,10 +40,7 @@ class _Versioned(msgspec.Struct, array_like=True):
     version: int
 
 
-Record = TypeVar("Record", Checkpoint, Snapshot)
-
-
-def decode(value: bytes, kind: type[Record], topic: str) -> Record:
+def decode[Record: (Checkpoint, Snapshot)](value: bytes, kind: type[Record], topic: str) -> Record:
     try:
         version = msgspec.msgpack.decode(value, type=_Versioned).version
         if version != VERSION:

@@ -19,7 +19,7 @@ class ExportedStep:
             # The tracing exporter takes a fraction of a second, where the default one takes several.
             torch.onnx.export(module.eval(), example, file, input_names=_INPUTS, dynamic_axes=axes, dynamo=False)  # pyright: ignore
             options = onnxruntime.SessionOptions()
-            options.intra_op_num_threads, options.log_severity_level = torch.get_num_threads(), 3
+            options.intra_op_num_threads, options.log_severity_level = 1, 3  # a block is too small to share
             options.add_session_config_entry("session.set_denormal_as_zero", "1")
             options.enable_mem_pattern = False  # a pattern is kept for every shape ever seen
             self._session = onnxruntime.InferenceSession(file.getvalue(), options, ["CPUExecutionProvider"])

@@ -1,6 +1,8 @@
 """Runs a network over a batch in which units have any number of steps, and keeps each unit's state on the device."""
 
+import os
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +19,7 @@ from .network import Chunk, Network
 from .survival import BINS
 
 LONGEST_CHUNK = 32
+_MOST_THREADS = 4
 _DEVICE_BLOCKS = 128
 """A GPU takes this many of a CPU's blocks at once."""
 
@@ -60,10 +63,13 @@ class Runner:
         self.network, self.design, self.device = network.to(device).eval(), design, device
         self.step: Callable[..., tuple[Tensor, ...]] = Serving(self.network)
         self._block = network.recipe.block * (1 if device.type == "cpu" else _DEVICE_BLOCKS)
+        self.threads = 1
+        """How many blocks, each of different units, run at once."""
         if export and device.type == "cpu":
             from .exported import ExportedStep  # a GPU host need not load ONNX Runtime
 
             self.step = ExportedStep(Serving(self.network), self.example(3, 2))
+            self.threads = min(os.cpu_count() or 1, _MOST_THREADS)
         elif export:
             self.step = CapturedStep(self.step, [self.example(1, self._block >> shift) for shift in (8, 4, 0)])
         self.clear()
@@ -91,17 +97,21 @@ class Runner:
         ]
         self._reserve(slots)
         columns = [self._put(column) for column in chunk_columns(graphs, self.design)]
+
+        def advance(index: Array) -> None:
+            """One block: its rows, [steps, units]."""
+            flat, places = self._put(index.ravel()), self._put(slots[index[0]])
+            chunk = [column.index_select(0, flat).unflatten(0, index.shape) for column in columns]
+            *estimates, state = self.step(*chunk, self.states.index_select(0, places))
+            self.states.index_copy_(0, places, state)
+            for whole, part in zip(found, estimates, strict=True):
+                whole.index_copy_(0, flat, part.flatten(0, 1))
+
         for rows, starts, lengths in _waves(slots, graphs):
             first = rows[starts]
             self.states.index_fill_(0, self._put(slots[first[graphs.fresh[first]]]), 0)
-            for runs, steps in _rectangles(lengths, self._block):
-                index = rows[starts[runs] + steps[:, None]]
-                flat, places = self._put(index.ravel()), self._put(slots[first[runs]])
-                chunk = [column.index_select(0, flat).unflatten(0, index.shape) for column in columns]
-                *estimates, state = self.step(*chunk, self.states.index_select(0, places))
-                self.states.index_copy_(0, places, state)
-                for whole, part in zip(found, estimates, strict=True):
-                    whole.index_copy_(0, flat, part.flatten(0, 1))
+            for groups, steps in _rectangles(lengths, self._block):
+                _for_each(advance, [rows[starts[runs] + steps[:, None]] for runs in groups], self.threads)
         return Estimates(*to_host(found))
 
     def example(self, steps: int, units: int) -> tuple[Tensor, ...]:
@@ -125,6 +135,11 @@ class Runner:
         return to_device(array, self.device)
 
 
+def _for_each(job: Callable[[Array], None], blocks: list[Array], threads: int) -> None:
+    with ThreadPoolExecutor(threads, "network") as pool:
+        list((pool.map if threads > 1 and len(blocks) > 1 else map)(job, blocks))
+
+
 def _waves(slots: Array, graphs: Graphs) -> Iterator[tuple[Array, Array, Array]]:
     """A run is one unit's steps within one life, and a wave holds each unit's next run, longest first.
 
@@ -142,12 +157,14 @@ def _waves(slots: Array, graphs: Graphs) -> Iterator[tuple[Array, Array, Array]]
         wave = wave[follows[wave]] + 1
 
 
-def _rectangles(lengths: Array, most: int) -> Iterator[tuple[slice, Array]]:
-    """Covers runs of falling lengths with blocks of runs by steps, in order of time and with no padding."""
+def _rectangles(lengths: Array, most: int) -> Iterator[tuple[list[slice], Array]]:
+    """Covers runs of falling lengths with blocks of runs by steps, in order of time and with no padding.
+
+    Yields the runs of each of the blocks that share some steps, and those steps.
+    """
     done = 0
     while active := int(np.searchsorted(-lengths, -done)):
         steps = np.arange(done, min(lengths[active - 1], done + min(most, LONGEST_CHUNK)))
         width = max(1, most // len(steps))
-        for first in range(0, active, width):
-            yield slice(first, min(first + width, active)), steps
+        yield [slice(first, min(first + width, active)) for first in range(0, active, width)], steps
         done += len(steps)

@@ -5,8 +5,6 @@ below the cap: the chance that life ends there, given that it reaches it. A true
 shared between them, in the proportion that keeps the mean exact. Spans here are shares of the cap.
 """
 
-from typing import TypeVar
-
 import numpy as np
 import torch
 from torch import Tensor
@@ -14,8 +12,6 @@ from torch.nn import functional
 
 from ..pipeline.kernel import kernel
 from ..schemas.columns import Array
-
-Curves = TypeVar("Curves", Array, Tensor)
 
 BINS = 25
 EDGES = (np.arange(BINS) + 0.5) / BINS
@@ -35,7 +31,7 @@ def survival(logits: Tensor) -> Tensor:
     return torch.sigmoid(-logits).clamp(min=1e-12).log().cumsum(-1).exp()  # softplus is slow in ONNX Runtime
 
 
-def outlives(curves: Curves, span: float) -> Curves:
+def outlives[Curves: (Array, Tensor)](curves: Curves, span: float) -> Curves:
     """The chance that more than `span` is left. A knot's mass is spread evenly over the bin around it."""
     place = min(span * BINS + 0.5, BINS)
     knot = min(int(place), BINS - 1)

@@ -104,6 +104,16 @@ def test_the_exported_step_equals_the_torch_module(case):
         np.testing.assert_allclose(found, expected, atol=1e-4, rtol=1e-4)
 
 
+def test_threads_change_no_bit(bundle, readings):
+    alone, shared = (Runner(restore_network(bundle), bundle.design, CPU) for _ in range(2))
+    alone.threads, shared.threads = 1, 4
+    slots, graphs = graphs_of(bundle, readings)
+    graphs = graphs.take(np.tile(np.arange(len(graphs)), 5))
+    slots = np.concatenate([slots + copy * len(graphs.names) for copy in range(5)])
+    np.testing.assert_equal(shared.run(slots, graphs), alone.run(slots, graphs))
+    np.testing.assert_equal(shared.read(slots), alone.read(slots))
+
+
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
 def test_training_repeats_from_its_seed(architecture, engine_folder):
     first, again, other = (trained(architecture, engine_folder, seed).digest for seed in (1, 1, 2))

@@ -34,7 +34,9 @@ class UnitTable:
         """By slot."""
         self.facts: dict[str, dict[str, str]] = {}
         """Each unit's attributes as it stated them. Unlike their codes, these mean the same to every bundle."""
-        self._arrays = {key: np.empty((0, *field.shape), field.dtype) for key, field in self.fields.items()}
+        self._arrays: dict[str, Array] = {
+            key: np.empty((0, *field.shape), field.dtype) for key, field in self.fields.items()
+        }
         self._capacity = 0
         self._asked: list[str] = []
         self._answer = np.empty(0, np.int64)

@@ -1,4 +1,4 @@
-"""What a reading costs in each stage of a worker, in CPU time of the thread that runs the stages."""
+"""What a reading costs in each stage of a worker, in CPU time, with all of them on one thread."""
 
 import time
 from collections import Counter
@@ -33,7 +33,7 @@ def costs(cluster: Cluster, dataset: Dataset, model: str) -> dict[str, float]:
             cluster, Source(topic, topics.state(topic), topics.group(topic), ",".join(WHOLE)), stages.memory
         )
         assert stages.back
-        step = stages.back.runner.step
+        step, stages.back.runner.threads = stages.back.runner.step, 1
         stages.back.runner.step = lambda *tensors: timed("network", step, *tensors)
         while stages.counts["readings"] < dataset.rows:
             if stages.counts["readings"] < dataset.rows / 10:

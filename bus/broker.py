@@ -22,7 +22,7 @@ from .jars import kafka_jars
 
 HOST = "127.0.0.1"
 _START_SECONDS = 90
-_JAVA_OPTIONS = ("-Xmx512m", "-XX:+UseSerialGC", "-XX:-UsePerfData")
+_JAVA_OPTIONS = ("-Xmx512m", "-XX:+UseSerialGC", "-XX:MaxTenuringThreshold=1", "-XX:-UsePerfData")
 _BRIEF, _LASTING = ("-Xms128m", "-XX:TieredStopAtLevel=1"), ("-Xms512m",)
 """Java's optimising compiler takes half a core for the first half minute of load, and then saves a fifth."""
 _SETTINGS = {

@@ -7,7 +7,7 @@ import msgspec
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer, TopicPartition
 
 from ..schemas.errors import WearlineError
-from .cluster import Cluster
+from .cluster import TIMEOUT_SECONDS, Cluster
 
 BATCH_MESSAGES = 8192
 ANY_PARTITION = -1
@@ -27,6 +27,12 @@ class Records(NamedTuple):
     values: Sequence[bytes | None]
     partition: int = ANY_PARTITION
     headers: Any = None
+
+
+def connect(producer: Producer, topic: str) -> None:
+    """Spares a new producer 500 ms: it asks for its id on that timer, or when a known broker answers."""
+    for _ in ("the bootstrap address", "a broker"):
+        producer.list_topics(topic, TIMEOUT_SECONDS)
 
 
 def send(producer: Producer, records: Records) -> None:

@@ -9,7 +9,7 @@ import structlog
 from confluent_kafka import Consumer, Producer, TopicPartition
 
 from ..schemas.errors import WearlineError
-from .clients import Reader
+from .clients import Reader, connect
 from .cluster import TIMEOUT_SECONDS, Cluster, TopicInfo
 from .ledger import CHECKPOINT_KEY, UNIT_KEY, Checkpoint, Ledger, Snapshot, decode
 
@@ -52,7 +52,7 @@ def fence(cluster: Cluster, source: Source, partitions: list[int]) -> list[Produ
 
     def take(name: str) -> Producer:
         producer = cluster.producer({"transactional.id": name, "transaction.timeout.ms": 30_000})
-        producer.list_topics(source.topic, TIMEOUT_SECONDS)  # connects now; else the next call waits 500 ms to
+        connect(producer, source.topic)
         producer.init_transactions(TIMEOUT_SECONDS)
         return producer
 

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 import numpy as np
 from confluent_kafka import KafkaError, Message
 
-from ..bus.clients import Reader, Records, send, topic_offsets
-from ..bus.cluster import TIMEOUT_SECONDS, Cluster
+from ..bus.clients import Reader, Records, connect, send, topic_offsets
+from ..bus.cluster import Cluster
 from ..datasets.dataset import Dataset
 from ..schemas import limits
 from ..schemas.codec import encode_json
@@ -42,8 +42,7 @@ def replay(
             "message.timeout.ms": 60_000,
         }
     )
-
-    producer.list_topics(topics.readings, TIMEOUT_SECONDS)  # connects now; else the first readings wait 500 ms
+    connect(producer, topics.readings)
 
     def check() -> None:
         if failures:

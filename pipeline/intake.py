@@ -71,10 +71,9 @@ class Intake:
     def _tidy(self, readings: Readings) -> Readings:
         """A copy in which what float32 cannot hold is missing, and only a high-rate fleet has samples."""
         readings = readings.take(slice(None))
-        wild = np.abs(readings.values) > LARGEST
-        readings.values = (
-            np.where(wild, np.nan, readings.values) if wild.any() else np.ascontiguousarray(readings.values)
-        )
+        values = readings.values = np.ascontiguousarray(readings.values)
+        if max(np.fmax.reduce(values, None, initial=0), -np.fmin.reduce(values, None, initial=0)) > LARGEST:
+            readings.values = np.where(np.abs(values) > LARGEST, np.nan, values)
         if self.profile.step == "reading":
             readings.sample = np.full(len(readings), NO_SAMPLE)
         return readings

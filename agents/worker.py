@@ -102,6 +102,11 @@ class Worker:
             self.stop.wait(0.01)
             self.check()
 
+    def wait_until_stopped(self) -> None:
+        """In short waits: signal handlers run on the main thread, which sleeps on if another took the signal."""
+        while not self.stop.wait(0.25):
+            pass
+
     def drain(self) -> None:
         """Returns once all that is on the topics now has gone through. This worker must have every partition."""
         stream, sink = self.stream, self.sink

@@ -1,5 +1,6 @@
 """Run Apache Kafka on this machine, with no Docker or Java to install."""
 
+import time
 from argparse import ArgumentParser, Namespace
 from contextlib import suppress
 from functools import partial
@@ -22,4 +23,6 @@ def run(arguments: Namespace) -> None:
         kept = f"Topics are kept in {arguments.dir}." if arguments.dir else "Topics go when it stops; --dir keeps them."
         print(f"Kafka is listening on {broker.bootstrap}. {kept} Ctrl-C stops it.", flush=True)
         assert broker.process
-        raise WearlineError(f"Kafka ended with status {broker.process.wait()}: see {broker.log}")
+        while broker.process.poll() is None:  # one long wait would miss a signal that another thread took
+            time.sleep(0.25)
+        raise WearlineError(f"Kafka ended with status {broker.process.returncode}: see {broker.log}")

@@ -61,4 +61,4 @@ def _serve(arguments: Namespace) -> None:
         with serving(worker, arguments.host, arguments.port) as url, worker, suppress(KeyboardInterrupt):
             print(f"The dashboard is at {url}. Ctrl-C stops it.", flush=True)
             replay(cluster, topics, dataset, dataset.rows / _SERVED_SECONDS, on_sent=lambda _: worker.check())
-            worker.stop.wait()
+            worker.wait_until_stopped()

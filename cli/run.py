@@ -34,4 +34,4 @@ def run(arguments: Namespace) -> None:
     topics, bundle = Topics(arguments.prefix), options.bundle_from(arguments) if arguments.model else None
     worker = Worker(Cluster.connect(arguments.bootstrap, arguments.kafka_config), topics, bundle, settings)
     with serving(worker, arguments.host, arguments.port), worker, suppress(KeyboardInterrupt):
-        worker.stop.wait()
+        worker.wait_until_stopped()

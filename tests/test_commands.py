@@ -9,11 +9,13 @@ import signal
 import subprocess
 import urllib.request
 from contextlib import ExitStack, suppress
+from pathlib import Path
 
 import pandas as pd
 import psutil
 import pytest
 import yaml
+from rig import healthy_worker
 from support import ROOT, assert_same, predict, started, until, wearline
 
 from wearline.bus.broker import free_port
@@ -53,6 +55,17 @@ def test_an_interrupted_evaluation_leaves_no_process(pump_folder, tmp_path, sign
     assert children
     until(lambda: not any(map(running, children)), 5)
     assert signal_number == signal.SIGKILL or not list(scratch.glob("wearline-*"))
+
+
+def test_a_worker_stops_whichever_of_its_threads_takes_the_signal(cluster, topics):
+    with healthy_worker(cluster, topics, "--model", "demo") as process:
+        others = sorted(thread.id for thread in process.threads() if thread.id != process.pid)
+        os.kill(next(filter(takes_signals, others)), signal.SIGTERM)  # Linux offers it to that thread first
+        assert process.wait(30) == 0
+
+
+def takes_signals(thread):
+    return "SigBlk:\t0000000000000000" in Path(f"/proc/{thread}/status").read_text()
 
 
 def test_evaluate_on_a_given_cluster_cleans_up_and_agrees_with_predict(cluster, pump_folder, tmp_path):

@@ -43,7 +43,7 @@ def steps_of(bundle: Bundle, units: int, steps: int) -> list[tuple[np.ndarray, G
         bundle.cleaning.conditions.centre,
         bundle.cleaning.scale,
     )
-    drift, slots, found = random.normal(0, 2 / steps, (units, scale.shape[1])), random.permutation(units), []
+    drift, slots, found = random.normal(0, 2 / steps, (units, scale.shape[1])), np.arange(units), []
     for step in range(1, steps + 1):
         values = centre + scale * (step * drift + random.normal(0, 0.4, drift.shape))
         readings = Readings.of(list(map(str, slots)), slots, np.full(units, step), bundle.profile.names, values)

@@ -21,7 +21,8 @@ from ..schemas.errors import WearlineError
 from .jars import kafka_jars
 
 HOST = "127.0.0.1"
-_START_SECONDS = 90
+_START_SECONDS, _FENCE_SECONDS = 90, 10
+_CONTROLLER_ALONE = "process.roles=controller", "broker.session.timeout.ms=500", "broker.heartbeat.interval.ms=100"
 _JAVA_OPTIONS = ("-Xmx512m", "-XX:+UseSerialGC", "-XX:MaxTenuringThreshold=1", "-XX:-UsePerfData")
 _BRIEF, _LASTING = ("-Xms128m", "-XX:TieredStopAtLevel=1"), ("-Xms512m",)
 """Java's optimising compiler takes half a core for the first half minute of load, and then saves a fifth."""
@@ -102,6 +103,8 @@ class Broker:
             self.process = self._java("kafka.tools.StorageTool", *options)
             if self.process.wait():
                 raise self._failure("could not format its folder")
+        elif self._crashed_alone():
+            self._fence_last_run(properties)
         self.process = self._java("kafka.Kafka", str(properties))
 
     def wait_until_ready(self) -> None:
@@ -127,11 +130,31 @@ class Broker:
             self.process.kill()
             self.process.wait()
 
+    def _crashed_alone(self) -> bool:
+        alone = "," not in self.settings["controller.quorum.voters"]
+        return alone and not (self.folder / "data" / ".kafka_cleanshutdown").exists()
+
+    def _fence_last_run(self, properties: Path) -> None:
+        """Runs the controller by itself until it has given up on the broker that crashed.
+
+        Otherwise the new broker resumes that one's commits just as its partitions are declared leaderless, and Kafka
+        may then count them as done without writing their markers (KAFKA-20734).
+        """
+        controller = next(each for each in self.settings["listeners"].split(",") if each.startswith("CONTROLLER:"))
+        overrides = [f"--override={each}" for each in (f"listeners={controller}", *_CONTROLLER_ALONE)]
+        self.process = self._java("kafka.Kafka", str(properties), *overrides)
+        self.wait_until_ready()
+        deadline = time.monotonic() + _FENCE_SECONDS  # a broker that crashed while starting is fenced already
+        while b"Fencing broker" not in self.log.read_bytes() and time.monotonic() < deadline:
+            time.sleep(0.05)
+        self.stop()
+
     def _java(self, *arguments: str) -> subprocess.Popen[bytes]:
         classpath = os.pathsep.join(map(str, kafka_jars()))
         logging = [
             "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
             "-Dorg.slf4j.simpleLogger.log.kafka.server.KafkaRaftServer=info",
+            "-Dorg.slf4j.simpleLogger.log.org.apache.kafka.controller.ReplicationControlManager=info",
             "-Dorg.slf4j.simpleLogger.showDateTime=true",
             "-Dlog4j2.level=INFO",
         ]

@@ -38,6 +38,17 @@ def test_offsets_are_found_at_once_after_the_broker_has_restarted(tmp_path):
         assert cluster.offsets("topic", [0], end=True) == {0: 1}
 
 
+def test_a_lone_broker_that_crashed_does_not_lose_its_partitions_while_it_starts(tmp_path):
+    """That is when Kafka can drop a commit's markers."""
+    with brokers(tmp_path, 1) as (node,):
+        Cluster(node.bootstrap, quiet=True).create_missing({"topic": {}}, 1)
+        node.kill()
+        node.launch()
+        node.wait_until_ready()
+        log = node.log.read_text()
+    assert ("handleBrokerUnfenced" in log, "Fencing broker" in log) == (True, False)
+
+
 def test_a_worker_whose_kafka_call_hangs_ends(cluster, topics):
     script = (
         "import time, wearline.agents.app as app, wearline.bus.stream as bus, wearline.cli.main as cli\n"

@@ -145,8 +145,7 @@ class Stream:
             ledger.position = max(ledger.position, min(place.offset, ledger.next) if muted else place.offset)
         if not muted:
             return Batch(messages, partition, offset, muted)
-        done = [p for p in np.unique(partition).tolist() if not ledgers[p].replaying]
-        self._consumer.pause([TopicPartition(self.source.topic, p) for p in done])
+        # Partitions that are done are not paused: librdkafka may never resume one that is assigned anew.
         old = offset < np.array([ledgers[p].next if p in ledgers else 0 for p in range(self.partitions)])[partition]
         return Batch([messages[index] for index in np.flatnonzero(old)], partition[old], offset[old], muted)
 
@@ -206,9 +205,7 @@ class Stream:
         )
 
     def _seek(self, partitions: list[int]) -> None:
-        places = [TopicPartition(self.source.topic, p, self._ledgers[p].position) for p in partitions]
-        self._consumer.assign(places)
-        self._consumer.resume(places)
+        self._consumer.assign([TopicPartition(self.source.topic, p, self._ledgers[p].position) for p in partitions])
 
     def _on_assign(self, _: object, places: list[TopicPartition]) -> None:
         self._drop()
